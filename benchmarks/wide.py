@@ -22,17 +22,16 @@ TRIALS = 5
 
 
 def reading(data):
-    repeats = 1 if data == "synthetic-100m" else 3
     row, path = {"data": data, "contender": "cflib"}, csv_file(data)
     cflib.read_ratings(csv_file("filmtrust")).split()
-    ratings, timing = timed(lambda: cflib.read_ratings(path), repeats)
+    ratings, timing = timed(lambda: cflib.read_ratings(path), 3)
     yield row | timing | {"work": "read CSV"}
     for by in ("random", "time") if ratings.times is not None else ("random",):
-        yield row | timed(lambda: ratings.split(by=by), repeats)[1] | {"work": f"split, {by}"}
+        yield row | timed(lambda: ratings.split(by=by), 3)[1] | {"work": f"split, {by}"}
 
 
 def reading_with_pandas(data):
-    timing = timed(lambda: pd.read_csv(csv_file(data)), 1 if data == "synthetic-100m" else 3)[1]
+    timing = timed(lambda: pd.read_csv(csv_file(data)), 3)[1]
     yield timing | {"work": "read CSV", "data": data, "contender": "pandas"}
 
 
@@ -42,8 +41,7 @@ def reading_netflix(data, contender):
         "cflib": lambda: read_netflix([path], None),
         "pandas": lambda: pd.read_csv(path, names=["user", "rating", "date"]),
     }
-    if contender == "cflib":
-        read[contender]()  # compiles, the first time
+    read_netflix([netflix_file("ml-1m")], None)  # compiles, the first time
     yield timed(read[contender])[1] | {
         "work": "read Netflix text",
         "data": data,

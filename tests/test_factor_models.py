@@ -129,6 +129,25 @@ def test_the_grid_holds_each_rating_once_and_its_rounds_share_no_row(ratings, mo
         for column in (grid.users, grid.items):
             sets = [set(column[start:stop]) for start, stop in diagonal]
             assert sum(map(len, sets)) == len(set().union(*sets))
+    spans, awaited = [span for diagonal in grid.diagonals() for span in diagonal], []
+    for (start, stop), direct in zip(spans, grid.predecessors(), strict=True):
+        awaited.append(set(direct).union(*(awaited[each] for each in direct)))
+        for earlier, (first, end) in enumerate(spans[: len(awaited) - 1]):
+            if any(
+                {*codes[first:end]} & {*codes[start:stop]} for codes in (grid.users, grid.items)
+            ):
+                assert earlier in awaited[-1]
+
+
+def test_rank_svd_validates_on_each_users_own_ranks(ratings):
+    shares = (
+        ratings.to_frame()
+        .groupby("user")["rating"]
+        .transform(lambda own: (own.rank() - 0.5) / len(own))
+    )
+    expected = ratings.residuals(shares).split_validation()
+    for part, other in zip(RankSVD().validation_split(ratings), expected, strict=True):
+        np.testing.assert_array_equal(part.values, other.values)
 
 
 @pytest.mark.parametrize("kind", FACTOR_MODELS)

@@ -71,6 +71,33 @@ def test_tasks_run_side_by_side_and_return_in_order():
         assert run(task, [(2,), (3,), (4,)]) == [[4, 8], [9, 27], [16, 64]]
 
 
+def test_a_task_waits_for_its_predecessors_and_for_no_others():
+    third_ran, finished = threading.Event(), []
+
+    def task(number):
+        if number == 0:
+            assert third_ran.wait(60)
+        finished.append(number)
+        third_ran.set()
+
+    with threads(3):
+        run(task, [(0,), (1,), (2,)], after=[[], [0], []])
+    assert finished == [2, 0, 1]
+
+
+def test_a_failure_frees_the_tasks_that_wait_for_it():
+    third_began = threading.Event()
+
+    def task(number):
+        if number == 0:
+            assert third_began.wait(60)
+            raise KeyboardInterrupt
+        third_began.set()
+
+    with threads(3), pytest.raises(KeyboardInterrupt):
+        run(task, [(0,), (1,), (2,)], after=[[], [0], []])
+
+
 def test_a_failure_and_a_time_limit_reach_the_caller(ratings):
     with threads(2), pytest.raises(ZeroDivisionError):
         run(divmod, [(1, 1), (1, 0), (1, 1)])

@@ -43,6 +43,18 @@ class Blocks(NamedTuple):
             for diagonal in rounds
         ]
 
+    def predecessors(self) -> list[list[int]]:
+        """For each block of `diagonals`, counted through: the last ones with its users or items.
+
+        Waiting for just these gives the same result as waiting for the whole round before.
+        """
+        side = self.side
+        return [
+            [before + p, before + (p + 1) % side] if before >= 0 else []
+            for before in range(-side, (self.laps * side - 1) * side, side)
+            for p in range(side)
+        ]
+
 
 def shuffle_into_blocks(train: Ratings, seed: int) -> Blocks:
     """The grid depends on the data and the seed alone, never on the number of threads."""

@@ -8,6 +8,7 @@ from operator import call
 import numpy as np
 import pandas as pd
 
+from cflib.data.grouping import group_rows
 from cflib.data.ids import UNKNOWN
 from cflib.data.ratings import Ratings
 from cflib.models.blocks import shuffle_into_blocks
@@ -31,12 +32,13 @@ from cflib.runtime.kernel import (
     I64,
     F32x2,
     I32x2,
+    MutF32,
     MutF32x2,
     MutI32x2,
     Single,
     kernel,
 )
-from cflib.runtime.parallel import run, spans
+from cflib.runtime.parallel import balanced_spans, run, spans
 from cflib.runtime.streams import random_below, stream_key
 
 MAX_EXPONENT = 4.0  # without a cap, one badly ordered pair can throw training off for good
@@ -72,8 +74,10 @@ class RankSVD(FactorModel):
 
     def validation_split(self, train: Ratings) -> tuple[Ratings, Ratings]:
         """Here "high" is the upper half of a user's own ratings, so only their order matters."""
-        ranks = pd.Series(train.values).groupby(train.users).rank().to_numpy()
-        shares = (ranks - 0.5) / train.user_counts[train.users]
+        offsets, order = group_rows(train.users, train.n_users)
+        shares = np.empty_like(train.values)
+        users = balanced_spans(offsets, RATINGS_PER_TASK)
+        run(_rank_shares, [(offsets[a : b + 1], order, train.values, shares) for a, b in users])
         return replace(train, values=shares, declared_threshold=0.5).split_validation()
 
     def prepare(self, train: Ratings, guide: Guide, descent: Descent) -> Callable[[int], None]:
@@ -118,6 +122,20 @@ class RankSVD(FactorModel):
 
     def _noise_variance(self) -> float:
         return 0.5
+
+
+@kernel
+def _rank_shares(offsets: I64, order: I32, values: F32, shares: MutF32) -> None:
+    """The share of its user's ratings that each rating exceeds, with equal ones counted half."""
+    for user in range(len(offsets) - 1):
+        rows = order[offsets[user] : offsets[user + 1]]
+        own = values[rows]
+        rising, below = np.argsort(own), 0
+        for end in range(1, len(own) + 1):
+            if end == len(own) or own[rising[end]] > own[rising[below]]:
+                for k in rising[below:end]:
+                    shares[rows[k]] = (below + end) / (2 * len(own))
+                below = end
 
 
 @kernel

@@ -15,7 +15,7 @@ from numba import extending, types
 from numba.core import cgutils
 from numba.extending import models, overload, register_model
 
-from cflib.runtime.kernel import F32x2, MutF32x2, inline
+from cflib.runtime.kernel import F32x2, MutF32x2, inline, unrolled
 
 # An intrinsic's first argument is numba's own, which a type checker cannot know.
 intrinsic: Callable[[Any], Any] = extending.intrinsic
@@ -151,7 +151,7 @@ _define_operator("fsub", operator.sub, operator.isub)
 _define_operator("fmul", operator.mul, operator.imul)
 
 
-@inline
+@unrolled
 def dot(left: F32x2, left_row: Any, right: F32x2, right_row: Any) -> Any:
     """The dot product of two rows of equal width."""
     sums = load(left, left_row, 0) * load(right, right_row, 0)
@@ -160,7 +160,7 @@ def dot(left: F32x2, left_row: Any, right: F32x2, right_row: Any) -> Any:
     return total(sums)
 
 
-@inline
+@unrolled
 def prefetch_row(matrix: F32x2, row: int) -> None:
     """Start to fetch a row that will be needed soon."""
     for k in range(0, matrix.shape[1], LANES):

@@ -42,13 +42,15 @@ class SVD(FactorModel):
         blocks = shuffle_into_blocks(train, self.seed)
         train_block = _block_trainer(descent.learned.shape[1])
         columns = blocks.users, blocks.items, blocks.values
-        rounds = [
-            [(*descent, *(column[start:stop] for column in columns)) for start, stop in diagonal]
+        tasks = [
+            (*descent, *(column[start:stop] for column in columns))
             for diagonal in blocks.diagonals()
+            for start, stop in diagonal
         ]
+        after = blocks.predecessors()
 
         def train_epoch(epoch: int) -> float:
-            squared_error = sum(sum(run(train_block, tasks)) for tasks in rounds)
+            squared_error = sum(run(train_block, tasks, after))
             return descent.unit * float(np.sqrt(squared_error / len(train)))
 
         return train_epoch

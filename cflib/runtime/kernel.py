@@ -1,4 +1,4 @@
-"""The two decorators for compiled code, and the array types that kernels are annotated with.
+"""The decorators for compiled code, and the array types that kernels are annotated with.
 
 `@kernel` marks a function that Python calls. Its annotations are its one signature, so a
 read-only array never compiles a second copy, and an array of the wrong type is an error.
@@ -55,6 +55,11 @@ _compiling = threading.Lock()
 def inline(function: Function) -> Function:
     """Compile a helper into the kernels that call it."""
     return cast(Function, numba.njit(forceinline=True, **_OPTIONS)(function))
+
+
+def unrolled(function: Function) -> Function:
+    """Like `inline`, but pasted in before any optimisation, so that its loops can be unrolled."""
+    return cast(Function, numba.njit(inline="always", **_OPTIONS)(function))
 
 
 def kernel(function: Function) -> Function:

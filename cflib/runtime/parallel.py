@@ -7,13 +7,14 @@ Results do not depend on the thread count so long as tasks write to separate mem
 import os
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from functools import cache
 from itertools import pairwise
 from math import inf
+from threading import Event
 from typing import Any, TypeVar
 
 import numba
@@ -51,13 +52,19 @@ def serial_blas() -> AbstractContextManager[Any]:
     return _blas().limit(limits=1, user_api="blas")
 
 
-def run(task: Callable[..., Result], arguments: Iterable[tuple[Any, ...]]) -> list[Result]:
+def run(
+    task: Callable[..., Result],
+    arguments: Iterable[tuple[Any, ...]],
+    after: Sequence[Sequence[int]] = (),
+) -> list[Result]:
     """Return `[task(*each) for each in arguments]`, computed side by side.
 
+    `after` may list, for each task, the positions of earlier ones that must finish first.
     Ctrl-C and time limits act between tasks, so a task should take under a second.
     """
     waiting = deque(enumerate(arguments))
     results: list[Any] = [None] * len(waiting)
+    finished = [Event() for _ in after]
     deadline = _deadline.get()
 
     def work() -> None:
@@ -67,11 +74,18 @@ def run(task: Callable[..., Result], arguments: Iterable[tuple[Any, ...]]) -> li
                     position, each = waiting.popleft()
                 except IndexError:
                     return
+                for earlier in after[position] if after else ():
+                    finished[earlier].wait()
                 if time.monotonic() > deadline:
                     raise OutOfTime("The time limit was reached.")
                 results[position] = task(*each)
-        finally:
+                if after:
+                    finished[position].set()
+        except BaseException:
             waiting.clear()
+            for event in finished:  # or another thread would wait for ever
+                event.set()
+            raise
 
     helper_count = min(thread_count(), len(waiting)) - 1
     helpers = [_pool(os.getpid()).submit(_alone, work) for _ in range(helper_count)]
