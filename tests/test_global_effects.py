@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from cflib import GlobalEffects, Ratings, evaluate
+from cflib.models import global_effects
 from cflib.models.global_effects import SHRINKAGES
 
 ALPHAS = [25, 7, 55, 15, 40, 50, 9, 9, 5, 5, 20, 30, 40, 0]
@@ -67,7 +68,9 @@ def twin(train, probe, alphas):
         yield scores[1].copy()
 
 
-def test_every_prefix_matches_the_pandas_twin(dated):
+@pytest.mark.parametrize("rows_per_task", [300, 10**6])
+def test_every_prefix_matches_the_pandas_twin(dated, rows_per_task, monkeypatch):
+    monkeypatch.setattr(global_effects, "ROWS_PER_TASK", rows_per_task)
     train, probe = dated
     for count, expected in enumerate(twin(train, probe, ALPHAS), 1):
         model = GlobalEffects(count, ALPHAS).fit(train)

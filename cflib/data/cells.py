@@ -64,7 +64,7 @@ def read_values(table: Table, decimal: str | None) -> F32:
         _refuse(table, "rating", codes, unreadable, "is not a number.")
         values = numbers.clip(-2 * MAX_VALUE, 2 * MAX_VALUE).to_numpy(np.float32)[codes]
     if (huge := (values > MAX_VALUE) | (values < -MAX_VALUE)).any():
-        raise table.fault("rating", huge.argmax(), f"is not a number within ±{MAX_VALUE:g}.")
+        raise table.fault("rating", int(huge.argmax()), f"is not a number within ±{MAX_VALUE:g}.")
     return values
 
 

@@ -1,6 +1,6 @@
 """The 14 global effects of the 2008 talk."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,6 +8,7 @@ import pandas as pd
 
 from cflib.data.grouping import ROWS_PER_CALL
 from cflib.data.ratings import Ratings
+from cflib.data.times import SECONDS_PER_DAY
 from cflib.metrics.evaluation import HeldOut
 from cflib.metrics.tally import main_measures
 from cflib.models.base import Model
@@ -20,7 +21,7 @@ USER, ITEM = 0, 1
 ONE, FIRST_TIME, MEAN, ROOT_COUNT, YEAR, DEVIATION = range(6)  # the traits of a user or an item
 SLOPE, CENTRE, LOWEST, HIGHEST = range(4)  # the line that an effect fits for each owner
 SHRINKAGES = np.concatenate([np.logspace(-1, 5, 37), [1e12]])  # the last turns an effect off
-SECONDS_PER_DAY = 86_400
+ROWS_PER_TASK = 1 << 18
 
 
 class Effect(NamedTuple):
@@ -201,28 +202,28 @@ def _traits(train: Ratings, side: int, years: F64 | None, mean: float) -> F64x2:
     return traits
 
 
-def _tasks(effect: Effect, rows: _Rows, size: int, *more: Any) -> list[tuple[Any, ...]]:
+def _tasks(effect: Effect, rows: _Rows, *more: Any) -> list[tuple[Any, ...]]:
     """A kernel's arguments for each span of rows; none, if the effect lacks the times it needs."""
     times = rows.times if effect.trait == FIRST_TIME else np.empty(0, np.int64)
     covariate = rows.codes[effect.side], rows.traits[effect.side][effect.trait], times
     count = 0 if times is None else len(rows.codes[USER])
-    return [(rows.codes[effect.owner], *covariate, *more, *span) for span in spans(count, size)]
-
-
-def _in_order(task: Callable[..., None], tasks: list[tuple[Any, ...]]) -> None:
-    for each in tasks:
-        run(task, [each])
+    owners = rows.codes[effect.owner]
+    return [(owners, *covariate, *more, *span) for span in spans(count, ROWS_PER_TASK)]
 
 
 def _fit_lines(effect: Effect, rows: _Rows, left: F64) -> tuple[F64x2, F64]:
     """Each owner's line, with its slope not yet shrunk, and its number of ratings."""
-    sums = np.zeros((rows.traits[effect.owner].shape[1], 7))
-    _in_order(_sum_moments, _tasks(effect, rows, ROWS_PER_CALL, left, sums))
-    counts, sum_x, sum_xx, sum_e, sum_ex, lowest, highest = sums.T
+    # The spans take turns at two tables of sums, so that two threads can work.
+    sums = np.zeros((2, rows.traits[effect.owner].shape[1], 7))
+    sums[:, :, 5:] = np.inf, -np.inf
+    tasks = [(sums[k % 2], *task) for k, task in enumerate(_tasks(effect, rows, left))]
+    run(_sum_moments, tasks, after=[[k - 2] if k >= 2 else [] for k in range(len(tasks))])
+    counts, sum_x, sum_xx, sum_e, sum_ex = (sums[0, :, :5] + sums[1, :, :5]).T
+    lowest, highest = np.where(counts > 0, [sums[..., 5].min(0), sums[..., 6].max(0)], 0)
     centre = sum_x / np.maximum(counts, 1) * (effect.trait != ONE)
     spread = sum_xx - centre * sum_x
     varies = spread > 1e-10 * sum_xx  # anything less is rounding
-    slope = np.divide(sum_ex - centre * sum_e, spread, out=np.zeros(len(sums)), where=varies)
+    slope = np.divide(sum_ex - centre * sum_e, spread, out=np.zeros(len(counts)), where=varies)
     return np.column_stack([slope, centre, lowest, highest]), counts
 
 
@@ -244,14 +245,13 @@ def _best_alpha(effect: Effect, lines: F64x2, counts: F64, rows: _Rows, left: F6
 def _add_effect(effect: Effect, lines: F64x2, rows: _Rows, sign: float, scores: F64) -> None:
     if lines.shape != (rows.traits[effect.owner].shape[1], 4):
         raise ValueError(f"The fitted effect {effect.name!r} is damaged.")
-    run(_add_lines, _tasks(effect, rows, 1 << 18, lines, sign, scores))
+    run(_add_lines, _tasks(effect, rows, lines, sign, scores))
 
 
 @inline
 def _covariate(keys: I32, trait: F64, times: I64, row: int) -> float:
-    if len(times):
-        return np.sqrt(max(times[row] - trait[keys[row]], 0.0) / SECONDS_PER_DAY)
-    return trait[keys[row]]
+    x = trait[np.uint32(keys[row])]
+    return np.sqrt(max(times[row] - x, 0.0) / SECONDS_PER_DAY) if len(times) else x
 
 
 @kernel
@@ -277,18 +277,17 @@ def _sum_traits(
 
 @kernel
 def _sum_moments(
-    owners: I32, keys: I32, trait: F64, times: I64, left: F64, sums: MutF64x2, start: int, stop: int
+    sums: MutF64x2, owners: I32, keys: I32, trait: F64, times: I64, left: F64, start: int, stop: int
 ) -> None:
-    for row in range(start, stop):
-        owner, x = owners[row], _covariate(keys, trait, times, row)
-        first = sums[owner, 0] == 0
+    for row in range(np.uint64(start), np.uint64(stop)):
+        owner, x = np.uint32(owners[row]), _covariate(keys, trait, times, row)
         sums[owner, 0] += 1
         sums[owner, 1] += x
         sums[owner, 2] += x * x
         sums[owner, 3] += left[row]
         sums[owner, 4] += left[row] * x
-        sums[owner, 5] = x if first else min(sums[owner, 5], x)
-        sums[owner, 6] = x if first else max(sums[owner, 6], x)
+        sums[owner, 5] = min(sums[owner, 5], x)
+        sums[owner, 6] = max(sums[owner, 6], x)
 
 
 @kernel
@@ -303,7 +302,7 @@ def _add_lines(
     start: int,
     stop: int,
 ) -> None:
-    for row in range(start, stop):
-        owner, x = owners[row], _covariate(keys, trait, times, row)
+    for row in range(np.uint64(start), np.uint64(stop)):
+        owner, x = np.uint32(owners[row]), _covariate(keys, trait, times, row)
         x = min(max(x, lines[owner, LOWEST]), lines[owner, HIGHEST])
         scores[row] += sign * lines[owner, SLOPE] * (x - lines[owner, CENTRE])
