@@ -38,7 +38,7 @@ pages: smoke
 setup: .venv/installed
 
 .venv/installed: requirements.txt pyproject.toml
-	@$(PYTHON) -c "import sys; sys.exit(sys.version_info < (3, 11) and 'cflib needs Python 3.11 or later: make PYTHON=python3.11')"
+	@$(PYTHON) -c "import sys; sys.exit(sys.version_info < (3, 15) and 'cflib needs Python 3.15 or later: make PYTHON=python3.15')"
 	@test -d $(BIN) || $(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --disable-pip-version-check -r requirements.txt -e .
 	@touch $@

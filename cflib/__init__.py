@@ -1,45 +1,52 @@
 """Collaborative filtering: ratings in, fast models, honest measures."""
 
-from importlib import import_module
-from typing import Any
+# Lazy, so that `cflib --help` pays for neither numba nor pandas.
+lazy from cflib.data.catalogue import load
+lazy from cflib.data.ratings import Ratings
+lazy from cflib.data.reader import read_ratings
+lazy from cflib.data.synthetic import synthetic
+lazy from cflib.metrics.evaluation import evaluate
+lazy from cflib.models.asymmetric import AFM, SVDpp
+lazy from cflib.models.base import Model
+lazy from cflib.models.bayesian import BayesianMF
+lazy from cflib.models.combinators import Blend, Residual
+lazy from cflib.models.contract import check_model
+lazy from cflib.models.factorized_knn import FactorizedKNN
+lazy from cflib.models.global_effects import GlobalEffects
+lazy from cflib.models.knn import ItemKNN, UserKNN
+lazy from cflib.models.learned_knn import LearnedKNN
+lazy from cflib.models.namf import NAMF
+lazy from cflib.models.rank_svd import RankSVD
+lazy from cflib.models.storage import load_model
+lazy from cflib.models.svd import SVD
+lazy from cflib.search.space import Parameter
+lazy from cflib.tuning.cross_validation import cross_validate
+lazy from cflib.tuning.tune import tune
 
 __version__ = "0.1.0"
-
-# Names load on first use, so that `cflib --help` pays for neither numba nor pandas.
-_HOMES = {
-    "Ratings": "cflib.data.ratings",
-    "load": "cflib.data.catalogue",
-    "read_ratings": "cflib.data.reader",
-    "synthetic": "cflib.data.synthetic",
-    "evaluate": "cflib.metrics.evaluation",
-    "Model": "cflib.models.base",
-    "check_model": "cflib.models.contract",
-    "load_model": "cflib.models.storage",
-    "SVD": "cflib.models.svd",
-    "AFM": "cflib.models.asymmetric",
-    "SVDpp": "cflib.models.asymmetric",
-    "RankSVD": "cflib.models.rank_svd",
-    "ItemKNN": "cflib.models.knn",
-    "UserKNN": "cflib.models.knn",
-    "GlobalEffects": "cflib.models.global_effects",
-    "LearnedKNN": "cflib.models.learned_knn",
-    "FactorizedKNN": "cflib.models.factorized_knn",
-    "NAMF": "cflib.models.namf",
-    "BayesianMF": "cflib.models.bayesian",
-    "Residual": "cflib.models.combinators",
-    "Blend": "cflib.models.combinators",
-    "Parameter": "cflib.search.space",
-    "tune": "cflib.tuning.tune",
-    "cross_validate": "cflib.tuning.cross_validation",
-}
-__all__ = list(_HOMES)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'cflib' has no attribute {name!r}")
-    return getattr(import_module(_HOMES[name]), name)
-
-
-def __dir__() -> list[str]:
-    return __all__
+__all__ = [
+    "AFM",
+    "NAMF",
+    "SVD",
+    "BayesianMF",
+    "Blend",
+    "FactorizedKNN",
+    "GlobalEffects",
+    "ItemKNN",
+    "LearnedKNN",
+    "Model",
+    "Parameter",
+    "RankSVD",
+    "Ratings",
+    "Residual",
+    "SVDpp",
+    "UserKNN",
+    "check_model",
+    "cross_validate",
+    "evaluate",
+    "load",
+    "load_model",
+    "read_ratings",
+    "synthetic",
+    "tune",
+]

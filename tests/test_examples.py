@@ -49,7 +49,8 @@ def readers_folder(monkeypatch, tmp_path):
     for name, table in files.items():
         table.to_csv(tmp_path / name, index=False)
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(catalogue, "load", lambda name: cflib.Ratings.from_frame(frame))
+    for module in (cflib, catalogue):  # in this order, or cflib's lazy import keeps the stand-in
+        monkeypatch.setattr(module, "load", lambda name: cflib.Ratings.from_frame(frame))
     monkeypatch.setattr(catalogue, "fetch", lambda name: [])
 
 

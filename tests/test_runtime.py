@@ -42,7 +42,8 @@ def test_a_digest_follows_imports_and_nothing_else(tmp_path, monkeypatch):
     (tmp_path / "cflib").mkdir()
     texts = {
         "a": "from cflib import (\n b,\n)",
-        "b": "from cflib.c import x",
+        "b": "import cflib\nlazy from cflib.c import x",
+        "__init__": "lazy from cflib.d import y",
         "c": "x = 1",
         "d": "",
     }

@@ -153,11 +153,14 @@ def test_the_key_follows_everything_that_matters(data):
     assert len(keys) == 1 + len(others)
 
 
-def test_an_edit_to_a_users_model_or_its_helper_is_never_served_stale(data, tmp_path, monkeypatch):
+@pytest.mark.parametrize("imports", ["import my_helper", "lazy import my_helper, not_installed"])
+def test_an_edit_to_a_users_model_or_its_helper_is_never_served_stale(
+    imports, data, tmp_path, monkeypatch
+):
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
     source = (
-        "import cflib, my_helper\n"
+        f"import cflib\n{imports}\n"
         "class Flat(cflib.Model):\n"
         "    def learn(self, train, guide): pass\n"
         "    def score(self, users, items, times): return my_helper.LEVEL + {} + 0 * users\n"

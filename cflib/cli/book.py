@@ -10,6 +10,9 @@ import typer
 
 from cflib.cli.console import tell
 from cflib.cli.options import Data
+lazy from cflib.report.building import build_book, run_chapter
+lazy from cflib.report.chapters import SOURCES, parse_parameters, write_notebooks
+lazy from cflib.runtime.parallel import thread_count
 
 Scheduler = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Run the fits on this Dask scheduler.")
@@ -31,10 +34,6 @@ def book(
 ) -> None:
     """Execute every chapter and build the book."""
     with _toolchain():
-        from cflib.report.building import build_book
-        from cflib.report.chapters import SOURCES
-        from cflib.runtime.parallel import thread_count
-
         _use_scheduler(scheduler)
         checkout = SOURCES if (SOURCES / "pyproject.toml").is_file() else Path()
         # Smoke chapters are too small for threads. The others report times, so they run alone.
@@ -59,9 +58,6 @@ def run(
 ) -> None:
     """Execute one chapter with your own parameters, leaving the book's own untouched."""
     with _toolchain():
-        from cflib.report.building import run_chapter
-        from cflib.report.chapters import parse_parameters
-
         _use_scheduler(scheduler)
         folder = out or Path("_build", "runs", chapter)
         result = run_chapter(chapter, parse_parameters(parameters or []), folder, html=html)
@@ -74,8 +70,6 @@ def notebooks(
 ) -> None:
     """Write every chapter as a notebook that you can edit."""
     with _toolchain():
-        from cflib.report.chapters import write_notebooks
-
         written = write_notebooks(folder, overwrite)
     typer.echo(f"Wrote {len(written)} notebooks to {folder}")
 

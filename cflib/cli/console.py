@@ -3,16 +3,15 @@
 import re
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, TextIO
+from typing import TextIO
 
 from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
+lazy import pandas as pd
+lazy from xlsxwriter import Workbook
 
 from cflib.runtime.files import atomic_path
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 OUT_SUFFIXES = (".csv", ".parquet", ".xlsx")
 EXCEL_ROWS = 1_048_575  # below the header
@@ -24,7 +23,7 @@ def tell(message: object, stream: TextIO | None = None) -> None:
     print(_printable(message), file=stream or sys.stderr, flush=True)
 
 
-def show_table(cells: "pd.DataFrame", right: tuple[str, ...] = ()) -> None:
+def show_table(cells: pd.DataFrame, right: tuple[str, ...] = ()) -> None:
     """Print a table for people to read. The columns in `right` are aligned to the right."""
     columns = (
         Column(Text(name), justify="right" if name in right else "left", overflow="fold")
@@ -50,7 +49,7 @@ def check_out(
         raise ValueError(f"--out must end in {' or '.join(suffixes)}, unlike {out}.")
 
 
-def write_data(frame: "pd.DataFrame", out: Path | None) -> None:
+def write_data(frame: pd.DataFrame, out: Path | None) -> None:
     """To the file `out`; or else as a table on a terminal, and as CSV in a pipe."""
     if out is not None:
         with atomic_path(out) as scratch:
@@ -72,9 +71,7 @@ def write_data(frame: "pd.DataFrame", out: Path | None) -> None:
         sys.stdout.flush()
 
 
-def _write_workbook(frame: "pd.DataFrame", path: Path) -> None:
-    from xlsxwriter import Workbook
-
+def _write_workbook(frame: pd.DataFrame, path: Path) -> None:
     if len(frame) > EXCEL_ROWS:
         raise ValueError(f"{len(frame):,} rows do not fit in an Excel sheet. Use .parquet or .csv.")
     with Workbook(path, {"constant_memory": True}) as book:

@@ -7,6 +7,7 @@ from typer import Option
 
 from cflib.cli.console import tell
 from cflib.cli.options import Data
+lazy from cflib.data import catalogue
 
 
 def data(
@@ -16,8 +17,6 @@ def data(
     folder: Data = None,
 ) -> None:
     """List the datasets: which are here, how to get the others, and on what terms."""
-    from cflib.data import catalogue
-
     if fetch:
         for name in fetch:
             tell(f"{name} is ready, with {len(catalogue.load(name)):,} ratings.")

@@ -4,16 +4,16 @@ import ast
 import time
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Argument, Context, Option
 
 import cflib
 from cflib.cli import options
 from cflib.cli.console import OUT_SUFFIXES, check_out, tell, write_data
-
-if TYPE_CHECKING:
-    from cflib.data.reader import Reading
+lazy from cflib.data import catalogue
+lazy from cflib.data.reader import Reading, read_columns, read_exclusions, read_titles
+lazy from cflib.models.catalogue import find_model
 
 Saved = Annotated[Path, Argument(metavar="MODEL", help="A file that `cflib fit` wrote.")]
 Out = Annotated[
@@ -47,9 +47,6 @@ def fit(
     sheet: options.Sheet = None,
 ) -> None:
     """Fit a model to all the ratings in a file, and save it."""
-    from cflib.data.reader import read_titles
-    from cflib.models.catalogue import find_model
-
     check_out(out, None, source, titles)
     unfitted = find_model(model)().clone(**{k: _literal(text) for k, text in parameters or []})
     ratings = read_source(source, context).ratings
@@ -75,8 +72,6 @@ def predict(
     sheet: options.Sheet = None,
 ) -> None:
     """Predict a rating for each pair of a user and an item."""
-    from cflib.data.reader import read_columns
-
     check_out(out, OUT_SUFFIXES, saved, pairs)
     model = cflib.load_model(saved)
     asked = read_columns(pairs, ("user", "item"), ("time",), **reading_options(context))
@@ -116,8 +111,6 @@ def recommend(
     out: Out = None,
 ) -> None:
     """List the best items that a user has not rated."""
-    from cflib.data.reader import read_columns, read_exclusions, read_titles
-
     if bool(user) + everyone + (ratings is not None) != 1:
         raise ValueError("Say who the lists are for, with one of --user, --all and --ratings.")
     check_out(out, OUT_SUFFIXES, saved, ratings, candidates, exclude, titles)
@@ -149,10 +142,8 @@ def reading_options(context: Context) -> dict[str, Any]:
     return {name.removesuffix("_column"): context.params[name] for name in given}
 
 
-def read_source(source: str | Path, context: Context) -> "Reading":
+def read_source(source: str | Path, context: Context) -> Reading:
     """Read a file or a named dataset, and say what was read."""
-    from cflib.data import catalogue
-
     reading = catalogue.read_source(source, **reading_options(context))
     for sentence in reading.summary():
         tell(sentence)
@@ -163,7 +154,7 @@ def _literal(text: str) -> Any:
     """64, 0.1, None and true are what they seem; anything else is a word."""
     try:
         return ast.literal_eval(text.capitalize() if text.isalpha() else text)
-    except (ValueError, SyntaxError):
+    except ValueError, SyntaxError:
         return text
 
 

@@ -103,7 +103,7 @@ def _cast(column: pa.ChunkedArray, kind: pa.DataType) -> np.ndarray | None:
     try:
         column[:100].cast(kind)
         return column.cast(kind).to_numpy()
-    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+    except pa.ArrowInvalid, pa.ArrowNotImplementedError:
         return None
 
 

@@ -5,6 +5,9 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
+lazy import pooch
+lazy from pooch.hashes import hash_matches
+
 from cflib.runtime.files import cache_folder
 
 _TIMEOUT = (4, 20)  # seconds to connect, and of silence: a dead network must not stall a build
@@ -25,8 +28,6 @@ class Archive(NamedTuple):
         """Whether an undamaged copy has been downloaded."""
         if not self.path.is_file():
             return False
-        from pooch.hashes import hash_matches
-
         return bool(hash_matches(str(self.path), self.checksum))
 
     def fetch(self) -> Path:
@@ -35,7 +36,6 @@ class Archive(NamedTuple):
             return self.path
         if os.environ.get("CFLIB_OFFLINE", "0") not in ("", "0"):
             raise ConnectionError("CFLIB_OFFLINE forbids downloads")
-        import pooch
 
         pooch.get_logger().setLevel("WARNING")
         print(f"Downloading {self.url}", file=sys.stderr)

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 from pyarrow import csv
+lazy from python_calamine import CalamineError, CalamineWorkbook
 
 from cflib.data.netflix import File, read_netflix
 from cflib.data.ratings import Ratings
@@ -34,8 +35,6 @@ def parse_movielens(files: Files, encoding: str) -> Ratings:
 
 def parse_jester(files: Files) -> Ratings:
     """Three sheets with a row for each user: a count, then a column for each joke."""
-    from python_calamine import CalamineError, CalamineWorkbook
-
     sheets = []
     for name in progress(sorted(matching(files, "jester-data-[123].xls")), "Reading Jester"):
         try:

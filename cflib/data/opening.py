@@ -13,6 +13,7 @@ from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet
+lazy from python_calamine import CalamineError, CalamineWorkbook
 
 from cflib.data.columns import Row, assign
 from cflib.data.delimited import HEAD_BYTES, open_text
@@ -96,8 +97,6 @@ def _open_parquet(path: Path, wanted: Wanted) -> Table:
 
 
 def _open_workbook(path: Path, wanted: Wanted, sheet: str | None) -> Table:
-    from python_calamine import CalamineError, CalamineWorkbook
-
     if path.stat().st_size > MAX_WORKBOOK_BYTES:
         raise ValueError(f"it is larger than the limit of {MAX_WORKBOOK_BYTES >> 20} MiB")
     try:

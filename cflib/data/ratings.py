@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy from scipy.sparse import csr_array
 
 from cflib.data.grouping import Groups, count_keys, group_rows
 from cflib.data.ids import UNKNOWN, find_codes, make_codes
@@ -104,7 +105,7 @@ class Ratings:
         scale: tuple[float, float] | None = None,
         threshold: float | None = None,
         name: str = "ratings",
-    ) -> "Ratings":
+    ) -> Ratings:
         """Build from one column each of user ids, item ids, ratings and, optionally, times.
 
         Empty ratings are dropped. Of a repeated pair the latest counts: by time, then by position.
@@ -146,7 +147,7 @@ class Ratings:
         rating: Any = "rating",
         time: Any = None,
         **options: Any,
-    ) -> "Ratings":
+    ) -> Ratings:
         """Build from the columns user, item, rating and, if it is there, time.
 
         The keywords name other columns. `options` are those of `from_arrays`.
@@ -165,7 +166,7 @@ class Ratings:
         return cls.from_arrays(*(frame[column] for column in roles.values()), **options)
 
     @classmethod
-    def from_sparse(cls, matrix: Any, **options: Any) -> "Ratings":
+    def from_sparse(cls, matrix: Any, **options: Any) -> Ratings:
         """Build from a SciPy users × items matrix. Stored zeros are ratings; ids are positions."""
         if not hasattr(matrix, "tocoo") or matrix.ndim != 2:
             raise ValueError(f"Expected a SciPy sparse matrix, not {type(matrix).__name__}.")
@@ -184,8 +185,6 @@ class Ratings:
 
     def to_sparse(self) -> Any:
         """A SciPy CSR array whose rows and columns follow `user_ids` and `item_ids`."""
-        from scipy.sparse import csr_array
-
         return csr_array((self.values, (self.users, self.items)), (self.n_users, self.n_items))
 
     def __len__(self) -> int:
@@ -267,17 +266,17 @@ class Ratings:
         digest.update(repr((self.user_ids.tolist(), self.item_ids.tolist())).encode("utf-8"))
         return digest.hexdigest()
 
-    def take(self, rows: Any) -> "Ratings":
+    def take(self, rows: Any) -> Ratings:
         """The rows picked by a mask, a slice or distinct row numbers, with the same id tables."""
         columns = {field: getattr(self, field) for field in _ROW_FIELDS}
         return replace(self, **{key: col[rows] for key, col in columns.items() if col is not None})
 
-    def residuals(self, values: Any) -> "Ratings":
+    def residuals(self, values: Any) -> Ratings:
         """The same pairs with other values, on an unbounded scale so that nothing is clipped."""
         unbounded = (-np.inf, np.inf)
         return replace(self, values=values, declared_scale=unbounded, declared_threshold=None)
 
-    def recoded(self, user_ids: pd.Index, item_ids: pd.Index) -> "Ratings":
+    def recoded(self, user_ids: pd.Index, item_ids: pd.Index) -> Ratings:
         """These ratings on other id tables, each extended at its end by the ids that it lacks."""
         if self.user_ids.equals(user_ids) and self.item_ids.equals(item_ids):
             return self
@@ -293,7 +292,7 @@ class Ratings:
             years=None,
         )
 
-    def without_repeats(self) -> "Ratings":
+    def without_repeats(self) -> Ratings:
         """Keep the latest rating of each pair, and count the others in `repeats`."""
         kept = latest_of_each_pair(self.users, self.n_users, self.items, self.n_items, self.times)
         repeats = len(self) - int(np.count_nonzero(kept))
@@ -301,7 +300,7 @@ class Ratings:
 
     def split(
         self, probe: float = 0.1, seed: int = 0, by: str | None = None, at: Any = None
-    ) -> tuple["Ratings", "Ratings"]:
+    ) -> tuple[Ratings, Ratings]:
         """Return (train, probe), both in source order.
 
         Parameters
@@ -333,7 +332,7 @@ class Ratings:
             raise ValueError(f"This split of {len(self):,} ratings leaves the {part} empty.")
         return self.parts(held, cut)
 
-    def split_validation(self) -> tuple["Ratings", "Ratings"]:
+    def split_validation(self) -> tuple[Ratings, Ratings]:
         """Return (inner training set, validation set), cut the way that the probe was cut."""
         if len(self) == 1:
             return self, self
@@ -343,7 +342,7 @@ class Ratings:
             held = random_rows(len(self), max(cut.share, 1.5 / len(self)), cut.seed)
         return self.parts(held, cut)
 
-    def parts(self, held: Bools, cut: Cut) -> tuple["Ratings", "Ratings"]:
+    def parts(self, held: Bools, cut: Cut) -> tuple[Ratings, Ratings]:
         """Return the rows outside the mask `held` and those inside it, both marked with `cut`."""
         whole = replace(self, official_probe=None, cut=cut)
         return whole.take(~held), whole.take(held)

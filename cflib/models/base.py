@@ -21,6 +21,7 @@ from cflib.runtime.checks import one_of
 from cflib.runtime.files import PathLike
 from cflib.runtime.kernel import F32, F64, I32, I64, MutI32, kernel
 from cflib.search.space import Parameter
+lazy from cflib.models.storage import save_model  # lazy, as storage must know Model
 
 
 class NotFitted(ValueError, AttributeError):
@@ -87,7 +88,7 @@ class Model:
 
     def trials(
         self, train: Ratings, validation: Ratings, measure: str
-    ) -> Callable[[Mapping[str, Any]], "Model"]:
+    ) -> Callable[[Mapping[str, Any]], Model]:
         """A function from parameters to a fitted model. Override it to share work between fits."""
         return lambda params: self.clone(**params).fit(train, validation, measure=measure)
 
@@ -329,8 +330,6 @@ class Model:
 
     def save(self, path: PathLike) -> None:
         """Write the fitted model to one file, which `cflib.load_model` reads."""
-        from cflib.models.storage import save_model  # storage must know this class
-
         save_model(self, path)
 
 

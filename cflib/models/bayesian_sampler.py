@@ -65,7 +65,7 @@ class Side:
         self.design[:], self.biases = self.vectors, self.vectors[:, 0].copy()
         self.design[:, 0] = 1
 
-    def draw(self, other: "Side", targets: F32, precision: float, rng: np.random.Generator) -> None:
+    def draw(self, other: Side, targets: F32, precision: float, rng: np.random.Generator) -> None:
         """Draw every vector, given the other side's."""
         roots = np.sqrt(other.noise.values), np.sqrt(self.noise.values * np.float32(precision))
         ratings = self.offsets, self.others, self.rows, targets, other.design, other.biases, *roots
@@ -87,7 +87,7 @@ class Side:
         self.publish()
 
     def draw_prior(
-        self, other: "Side", implicit: bool, varying: bool, rng: np.random.Generator
+        self, other: Side, implicit: bool, varying: bool, rng: np.random.Generator
     ) -> None:
         """Draw the prior's mean, from the traits and the implicit factors, and its precisions."""
         unexplained = self.vectors - self.prior_means
@@ -107,13 +107,13 @@ class Side:
         gram = (weighted @ self.traits).astype(np.float64)
         covariance = np.linalg.inv(gram + np.eye(len(gram)))
         normals = rng.standard_normal(self.slopes.shape) / np.sqrt(self.precisions)
-        slopes = covariance @ (weighted @ unexplained + gram @ self.slopes)
-        slopes = (slopes + np.linalg.cholesky(covariance) @ normals).astype(np.float32)
+        mean = covariance @ (weighted @ unexplained + gram @ self.slopes)
+        slopes = (mean + np.linalg.cholesky(covariance) @ normals).astype(np.float32)
         slopes[:, self.size :] = 0
         unexplained -= self.traits @ (slopes - self.slopes)
         self.slopes = slopes
 
-    def _draw_implicit(self, other: "Side", unexplained: F32x2, rng: np.random.Generator) -> None:
+    def _draw_implicit(self, other: Side, unexplained: F32x2, rng: np.random.Generator) -> None:
         firsts = range(0, self.width, LANES)
         self.implicit = self.implicit or [padded_rows(len(other.counts), LANES) for _ in firsts]
         links = other.offsets, other.others, self.norms, self.norms * self.tightness.values
@@ -133,7 +133,7 @@ class Side:
 
         run(task, zip(firsts, self.implicit, rng.spawn(len(firsts)), strict=True))
 
-    def squared_errors(self, other: "Side", errors: F32) -> F64:
+    def squared_errors(self, other: Side, errors: F32) -> F64:
         """Each owner's squared errors, weighted by the other side's noise weights."""
         sums = np.empty(len(self.counts))
         shared = self.offsets, self.others, self.rows, errors, other.noise.values, sums
@@ -202,7 +202,7 @@ class Sampler:
         left *= users.norms[self.user_codes] * np.sqrt(items.norms)[self.item_codes]
         shape = len(users.counts), len(items.counts)
         matrix = csr_array((left, self.item_codes, users.offsets), shape)
-        basis = self.rng.standard_normal((shape[1], users.size - 1), np.float32)
+        basis: np.ndarray = self.rng.standard_normal((shape[1], users.size - 1), np.float32)
         for _ in range(3):
             basis = np.linalg.svd(matrix.T @ (matrix @ basis), full_matrices=False)[0]
         basis *= np.sqrt(items.norms)[:, None]

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+lazy from scipy.sparse import csr_array
 
 from cflib.data.grouping import Groups, group_rows
 from cflib.data.ratings import Ratings
@@ -194,7 +195,7 @@ class NAMF(Model):
         items: I32,
         factorised: F64,
         evidence: list[Evidence],
-        sides: Sequence["_Side"],
+        sides: Sequence[_Side],
         mixing: Mapping[str, float],
     ) -> F64:
         item, user = sides
@@ -209,7 +210,7 @@ class NAMF(Model):
         support = np.minimum(self.user_counts_[users], self.item_counts_[items])
         return _mixed(factorised, support, means, [counts for _, counts in evidence], mixing)
 
-    def _weighed(self, mixing: Mapping[str, float]) -> list["_Side"]:
+    def _weighed(self, mixing: Mapping[str, float]) -> list[_Side]:
         return [
             _Side(lists[0], _weights(lists[1], lists[2], mixing, name), vectors)
             for name, lists, vectors in (
@@ -219,7 +220,7 @@ class NAMF(Model):
         ]
 
     @cached_property
-    def _sides(self) -> list["_Side"]:
+    def _sides(self) -> list[_Side]:
         return self._weighed(self.mixing_)
 
     @cached_property
@@ -264,8 +265,6 @@ class _Side:
 
 def _with_pattern(rows: Groups, columns: int) -> tuple[Any, Any]:
     """A SciPy matrix, and the same with 1 in place of every stored value."""
-    from scipy.sparse import csr_array  # slow to import
-
     offsets, others, values = rows
     shape = (len(offsets) - 1, columns)
     ones = np.ones_like(values)

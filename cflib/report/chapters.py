@@ -13,6 +13,8 @@ from nbformat import NotebookNode
 from cflib.runtime.checks import one_of
 from cflib.runtime.files import atomic_path
 from cflib.study.setup import PROFILES
+lazy from cflib.data.catalogue import check_dataset
+lazy from cflib.study.lineup import check_model_name
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel carries the book inside the package; a checkout has it beside the package.
@@ -76,7 +78,7 @@ def parse_parameters(pairs: Iterable[tuple[str, str]]) -> dict[str, Any]:
                 return [parse(name, entry) for entry in entries]
         try:
             return text if name in _NAMES else ast.literal_eval(text)
-        except (ValueError, SyntaxError):
+        except ValueError, SyntaxError:
             return {"true": True, "false": False, "null": None}.get(text, text)
 
     return {name: parse(name, text) for name, text in pairs}
@@ -92,12 +94,8 @@ def check_parameters(chapter: str, parameters: Mapping[str, Any]) -> None:
             if name == "profile":
                 one_of("profile", value, PROFILES)
             elif name in ("datasets", "path"):
-                from cflib.data.catalogue import check_dataset
-
                 check_dataset(each)
             elif name == "models":
-                from cflib.study.lineup import check_model_name
-
                 check_model_name(each)
 
 

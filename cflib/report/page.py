@@ -13,7 +13,7 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import pandas as pd
 from IPython.display import display
@@ -31,15 +31,13 @@ from cflib.study.jobs import sample_users
 from cflib.study.runner import all_fits
 from cflib.study.setup import MAX_RATINGS, PROFILES, as_list
 
-Choice = TypeVar("Choice")
-
 
 @dataclass
 class _Page:
     profile: str = "quick"
     seeds: list[int] = field(default_factory=list)
     started: float = field(default_factory=time.perf_counter)
-    data: dict[str, str] = field(default_factory=dict)  # checksum -> name
+    data: dict[str, tuple[str, int]] = field(default_factory=dict)  # checksum -> name, size
     numbered: dict[str, list[str]] = field(default_factory=dict)  # kind -> names
 
 
@@ -96,14 +94,14 @@ def begin(
     return data
 
 
-def pick(*, smoke: Choice, quick: Choice, full: Choice) -> Choice:
+def pick[Choice](*, smoke: Choice, quick: Choice, full: Choice) -> Choice:
     """The value that belongs to this page's profile."""
     return {"smoke": smoke, "quick": quick, "full": full}[_page.profile]
 
 
 def uses(ratings: Ratings) -> Ratings:
     """Enter ratings that the page made or loaded by itself in its provenance, and return them."""
-    _page.data[ratings.checksum] = ratings.name
+    _page.data[ratings.checksum] = ratings.name, len(ratings)
     return ratings
 
 
@@ -114,7 +112,7 @@ def say(template: str, /, **values: Any) -> None:
 
 def figure(drawing: Figure, name: str, caption: str, alt: str) -> None:
     """Show a figure. `caption` is Markdown; `alt` describes it to a reader who cannot see it."""
-    risky = [each for each in _page.data.values() if "$" in each]
+    risky = [each for each, _ in _page.data.values() if "$" in each]
     for label in drawing.findobj(Text) if risky else ():
         if any(each in label.get_text() for each in risky):
             label.set_parse_math(False)
@@ -157,7 +155,10 @@ def end() -> None:
     if len(fits := all_fits()):
         export(fits, "fits")
     libraries = [f"{each} {version(each)}" for each in ("numba", "numpy", "scipy", "pandas")]
-    data = [f"{escape(name)} `{checksum[:12]}`" for checksum, name in _page.data.items()]
+    data = [
+        f"{escape(name)} ({size:,} ratings) `{checksum[:12]}`"
+        for checksum, (name, size) in _page.data.items()
+    ]
     facts = {
         "Data (SHA-256)": ", ".join(data) or "made on this page",
         "Profile": _page.profile,

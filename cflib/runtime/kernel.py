@@ -10,7 +10,7 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 from functools import wraps
-from typing import Annotated, Any, TypeVar, cast, get_args
+from typing import Annotated, Any, cast, get_args
 
 import numba
 import numpy as np
@@ -19,8 +19,6 @@ from numpy.typing import NDArray
 
 from cflib.runtime.files import cache_folder
 from cflib.runtime.sources import source_digest
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def _array(dtype: Any, dimensions: int = 1, writable: bool = False) -> types.Array:
@@ -52,17 +50,17 @@ _OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"reassoc", "con
 _compiling = threading.Lock()
 
 
-def inline(function: Function) -> Function:
+def inline[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a helper into the kernels that call it."""
     return cast(Function, numba.njit(forceinline=True, **_OPTIONS)(function))
 
 
-def unrolled(function: Function) -> Function:
+def unrolled[Function: Callable[..., Any]](function: Function) -> Function:
     """Like `inline`, but pasted in before any optimisation, so that its loops can be unrolled."""
     return cast(Function, numba.njit(inline="always", **_OPTIONS)(function))
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile on the first call, run without the GIL, and keep the code under `CFLIB_CACHE`.
 
     Integers from an enclosing function are constants to the compiler, so a function that defines

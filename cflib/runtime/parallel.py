@@ -15,14 +15,12 @@ from functools import cache
 from itertools import pairwise
 from math import inf
 from threading import Event
-from typing import Any, TypeVar
+from typing import Any
 
 import numba
 import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
-
-Result = TypeVar("Result")
 
 _threads: ContextVar[int | None] = ContextVar("threads", default=None)
 _deadline: ContextVar[float] = ContextVar("deadline", default=inf)
@@ -52,7 +50,7 @@ def serial_blas() -> AbstractContextManager[Any]:
     return _blas().limit(limits=1, user_api="blas")
 
 
-def run(
+def run[Result](
     task: Callable[..., Result],
     arguments: Iterable[tuple[Any, ...]],
     after: Sequence[Sequence[int]] = (),

@@ -6,13 +6,15 @@ from functools import cache
 from pathlib import Path
 
 _ROOT = Path(__file__).resolve().parents[2]
-_IMPORT = re.compile(r"^\s*(?:from|import) (cflib[\w.]*)(?: import (\([^)]*\)|.*))?", re.MULTILINE)
+_IMPORT = re.compile(
+    r"^\s*(?:lazy )?(?:from|import) (cflib[\w.]*)(?: import (\([^)]*\)|.*))?", re.MULTILINE
+)
 
 
 @cache
 def source_digest(*modules: str) -> str:
     """A hash of these cflib modules and of every cflib module that they import, however deep."""
-    sources: dict[str, str] = {}
+    sources = {"cflib": ""}  # the root only names the public API, so it is not followed
     waiting = list(modules)
     while waiting:
         module = waiting.pop()

@@ -13,6 +13,7 @@ from contextlib import suppress
 from typing import Any
 
 import numpy as np
+lazy from scipy.optimize import minimize
 
 from cflib.runtime.checks import whole_number
 from cflib.search.objective import Found, Function, Objective, Space, Spent
@@ -121,8 +122,6 @@ def _multiplied(parameter: Parameter, part: float, rest: float, factor: float) -
 
 
 def _one_simplex(error: Objective, rng: np.random.Generator, stretch: Any = 1.0) -> None:
-    from scipy.optimize import minimize  # slow to import
-
     def mirrored(point: np.ndarray) -> float:
         # Clipping would flatten the simplex against a bound, and it could never leave again.
         return error(each.mirrored(x) for each, x in zip(error.parameters, point, strict=True))

@@ -59,7 +59,7 @@ class Entry:
         """The measure on the probe; NaN if this model or this probe has none."""
         return float(self.draws[measure][0]) if measure in self.draws else np.nan
 
-    def minus(self, other: "Entry", measure: str) -> Interval:
+    def minus(self, other: Entry, measure: str) -> Interval:
         """This model's measure minus another's, with its paired 95% interval."""
         if np.isnan(self.value(measure) - other.value(measure)):
             return Interval(np.nan)
@@ -165,7 +165,7 @@ def compare(
                     tuned = contest.enter(name, line_up[name], share - 1.5 * first.seconds)
                 seconds = first.seconds + tuned.seconds
                 entries[name] = replace(tuned, fit_seconds=first.fit_seconds, seconds=seconds)
-            except (OutOfTime, ValueError, MemoryError):
+            except OutOfTime, ValueError, MemoryError:
                 notes.append(f"Tuning {name} did not finish, so it is shown with its defaults.")
 
     def rank(entry: Entry) -> float:

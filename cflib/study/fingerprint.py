@@ -8,6 +8,7 @@ import pkgutil
 import sys
 import sysconfig
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from types import ModuleType
@@ -71,10 +72,17 @@ def own_modules(code: Any) -> list[ModuleType]:
         module = waiting.pop()
         if module and module.__name__ not in found and _is_users(module):
             found[module.__name__] = module
-            for value in list(vars(module).values()):
+            for value in _globals_of(module):
                 home = sys.modules.get(str(getattr(value, "__module__", "")))
                 waiting.append(value if isinstance(value, ModuleType) else home)
     return list(found.values())
+
+
+def _globals_of(module: ModuleType) -> Iterator[Any]:
+    """With lazy imports carried out, or an edit to what they import would go unseen."""
+    for name in list(vars(module)):
+        with suppress(ImportError):  # of something optional, which the code may never use
+            yield getattr(module, name)
 
 
 def _code_in(value: Any) -> Iterator[Any]:

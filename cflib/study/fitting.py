@@ -156,7 +156,11 @@ def _tuned(job: Job, tuning: Tuning, cancelled: threading.Event) -> Fit:
     """Search once for each measure. Pooled AR is linear in AUC, so those two share a search."""
     choosing = job.split if job.protocol == "thesis" else job.split.inner()
     held = sample_users(choosing.probe, tuning.sample)
-    options = {"search": tuning.search, "budget": tuning.budget, "space": tuning.space}
+    options: dict[str, Any] = {
+        "search": tuning.search,
+        "budget": tuning.budget,
+        "space": tuning.space,
+    }
     fit = Fit(job.model)
     for goal, served in (("rmse", {"rmse"}), ("mae", {"mae"}), ("auc", {"auc", "ar"})):
         if cancelled.is_set():

@@ -25,7 +25,7 @@ class Split:
     probe: Ratings
     labels: Mapping[str, Any] = field(default_factory=dict)
 
-    def inner(self) -> "Split":
+    def inner(self) -> Split:
         """The training set cut once more, with validation data in the probe's place."""
         train, validation = self.train.split_validation()
         return replace(self, train=train, probe=validation)

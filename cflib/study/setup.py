@@ -2,13 +2,12 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 from cflib.data.ratings import Ratings
 from cflib.runtime.checks import one_of, whole_number
 from cflib.study.jobs import PROTOCOLS, Split
 
-Choice = TypeVar("Choice")
 PROFILES = ("smoke", "quick", "full")
 # Chapters that cut their data alike share their fits. `quick` keeps MovieLens 1M whole.
 MAX_RATINGS: Mapping[str, int | None] = {"smoke": 20_000, "quick": 1_001_000}
@@ -45,7 +44,7 @@ class Setup:
         self.seeds = [whole_number("seed", seed) for seed in as_list(self.seeds) or [0]]
         self.models = as_list(self.models)
 
-    def pick(self, smoke: Choice, quick: Choice, full: Choice) -> Choice:
+    def pick[Choice](self, smoke: Choice, quick: Choice, full: Choice) -> Choice:
         """The value for this profile."""
         return (smoke, quick, full)[PROFILES.index(self.profile)]
 

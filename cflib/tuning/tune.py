@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 from math import inf
-from typing import Any, TypeVar
+from typing import Any
 
 import pandas as pd
 
@@ -19,10 +19,8 @@ from cflib.runtime.progress import progress
 from cflib.search.objective import Found, Space, Spent
 from cflib.search.searches import SEARCHES
 
-Tuned = TypeVar("Tuned", bound=Model)
 
-
-def tune(
+def tune[Tuned: Model](
     model: Tuned,
     train: Ratings | pd.DataFrame,
     measure: str | None = None,
