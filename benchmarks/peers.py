@@ -125,17 +125,13 @@ class LensKit(Contender):
         self.fitted.train(data)
 
     def predict(self, probe):
-        """`lenskit.batch.predict` fails on an item with no neighbours, so call its pool."""
-        from lenskit.parallel import invoker
+        from lenskit import batch
+        from lenskit.data import ItemListCollection
 
-        groups = probe.groupby("user").indices
-        queries = [(user, probe["item"].to_numpy()[rows]) for user, rows in groups.items()]
-        scores = np.empty(len(probe))
-        with invoker(self.fitted, _lenskit_scores, n_jobs=self.cores) as workers:
-            scores[np.concatenate(list(groups.values()))] = np.concatenate(
-                list(workers.map(queries))
-            )
-        return scores
+        pairs = probe[["user", "item"]].add_suffix("_id")
+        queries = ItemListCollection.from_df(pairs, "user_id")
+        scored = batch.predict(self.fitted, queries, n_jobs=self.cores).to_df()
+        return pairs.merge(scored, how="left")["score"].to_numpy()
 
     def predict_quickly(self, probe):
         model = self.fitted.component("scorer")
@@ -144,13 +140,6 @@ class LensKit(Contender):
         factors = model.user_embeddings, model.item_embeddings
         biases = model.bias.user_biases, model.bias.item_biases
         return model.bias.global_bias + _factor_scores(users, items, factors, biases)
-
-
-def _lenskit_scores(pipeline, query):
-    from lenskit import predict
-    from lenskit.data import ItemList
-
-    return predict(pipeline, query[0], ItemList(item_ids=query[1])).scores()
 
 
 def _factor_scores(users, items, factors, biases):

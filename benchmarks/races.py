@@ -124,7 +124,7 @@ def neighbours():
         ("item KNN", cflib.ItemKNN(), {"scorer": "item", "max_nbrs": 20}),
         ("user KNN", cflib.UserKNN(), {"scorer": "user", "max_nbrs": 30}),
     ):
-        # LensKit fits on every core either way, and predicts in a pool of processes or in one.
+        # LensKit fits on every core either way, and predicts on all of them or on one.
         for each, repeats in (
             (Cflib(ours), 5),
             (LensKit(**theirs), 1),
