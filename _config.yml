@@ -32,5 +32,5 @@ sphinx:
     autodoc_member_order: bysource
     napoleon_use_param: false
     napoleon_use_rtype: false
-    napoleon_use_ivar: true
+    napoleon_custom_sections: [[Attributes, params_style]]  # allows several names in one entry
     nitpick_ignore_regex: [["py:.*", ".*"]]  # docstrings describe types in words

@@ -28,7 +28,7 @@ setup = pages.begin(profile, datasets, models, seeds, protocol, "N = 40 to 90")
 # ## Method
 #
 # We train the four factor models with $N = 10, 20, \dots, 100$, and otherwise as in
-# [the last chapter](regularization.ipynb): each measure is read at its own best epoch.
+# [the previous chapter](regularization.ipynb): each measure is read at its own best epoch.
 #
 # The regularisation $\lambda$ stays at the value that the thesis found best for $N = 30$. A dataset
 # that the thesis did not use gets the values of MovieLens 1M.

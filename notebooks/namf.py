@@ -98,8 +98,8 @@ pages.figures(
 )
 
 # %% [markdown]
-# A small factorisation can take longer than a larger one. It is slow to overfit, so the validation
-# data lets it run for many more epochs.
+# The time need not rise with $K$. An epoch of a small factorisation is cheap, but it is slow to
+# overfit, so the validation data may let it run for many more of them.
 
 # %%
 pages.table(

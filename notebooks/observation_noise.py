@@ -40,7 +40,7 @@ setup = pages.begin(profile, datasets or [], models, seeds, protocol, lacks)
 # the noise is added to their ratings instead.
 #
 # The models are SVD and AFM with $N = 30$ features and regularisation $\lambda = 0.01$ (our
-# choice), and the three KNNs of [the last chapter](fill_rate.ipynb). KNN V2 is tuned for each
+# choice), and the three KNNs of [the previous chapter](fill_rate.ipynb). KNN V2 is tuned for each
 # measure and level. The synthetic matrix has rank 48, which 30 features cannot hold, so even
 # without noise some error remains.
 

@@ -82,7 +82,8 @@ def evaluate(
 ) -> Measures:
     """Measure a fitted model on held-out ratings.
 
-    Errors use predictions clipped to the scale, and rankings use unclipped scores.
+    Errors use predictions clipped to the scale, and rankings use unclipped scores. The result maps
+    each name to its value. Asking it for an undefined measure raises an error that says why.
 
     Parameters
     ----------
@@ -93,10 +94,6 @@ def evaluate(
         pools the counts, which is what reproduces the thesis's tables.
     top : int
         The list length p of NCG and NDCG.
-
-    Returns
-    -------
-    A mapping from name to value. Asking it for an undefined measure raises an error that says why.
     """
     held = HeldOut(probe, model)
     return _measure(held.judge, held.scores(model), _clipping(model), measures, per_user, top)

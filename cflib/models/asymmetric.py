@@ -59,8 +59,8 @@ class SVDpp(FactorModel):
     ----------
     exponent : float
         :math:`x`. The thesis writes 1, but its tables need 0.5.
-
-    The other parameters are those of `FactorModel`.
+    factors, learning_rate, regularization, epochs, seed
+        As in `FactorModel`.
     """
 
     defaults = Defaults(
@@ -140,8 +140,8 @@ class AFM(SVDpp):
         costs as many times more as a user has ratings.
     tied : bool
         Use one set of item features, :math:`\mathbf f_i = \mathbf b_i` (thesis 4.4.1).
-
-    The other parameters are those of `SVDpp`.
+    factors, learning_rate, regularization, epochs, seed, exponent
+        As in `SVDpp`.
     """
 
     min_ratings = 5

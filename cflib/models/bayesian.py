@@ -29,21 +29,27 @@ TIMESCALES = (0.1, 300.0, 1_209_600.0)  # the same second, five minutes, two wee
 
 
 class BayesianMF(Model):
-    """Bayesian matrix factorisation. It has no learning rate, no λ and no stopping point to tune.
+    r"""Bayesian matrix factorisation. It has no learning rate, no λ and no stopping point to tune.
 
-    ::
+    .. math::
+        r_{ui} \sim \mathcal N\big(c + d_u + e_i + f_u(t) + \mathbf a_u^T \mathbf b_i,\;
+        (\tau \tau_u \tau_i)^{-1}\big)
 
-        r_ui = c + d_u + e_i + f_u(t) + a_uᵀb_i + noise of precision τ τ_u τ_i
+        (d_u, \mathbf a_u) \sim \mathcal N\Big(\mathbf W \mathbf x_u
+        + |I_u|^{-1/2} \sum_{j \in I_u} \mathbf y_j,\; (g_u \mathbf\Lambda)^{-1}\Big)
 
-        (d_u, a_u) ~ N(W x_u + |I_u|^(-1/2) Σ_{j ∈ I_u} y_j, (g_u Λ)⁻¹)
+    Each item has the mirror image of that prior. The :math:`\mathbf y_j` are implicit factors,
+    :math:`\mathbf x_u` holds a 1 and the log of the count (and an item's year), and Λ is diagonal.
+    τ, Λ, and the weights :math:`\tau_u`, :math:`\tau_i` and :math:`g_u` have gamma priors. The
+    drift :math:`f_u` is a sum of Ornstein-Uhlenbeck processes, whose variances are set to maximise
+    the evidence.
 
-    and the same, mirrored, for each item. I_u holds the items that u rated, y_j are implicit
-    factors, x_u holds a 1 and the log of the count (and an item's year), and Λ is diagonal. The
-    drift f_u is a sum of Ornstein-Uhlenbeck processes. τ, Λ, and the weights τ_u, τ_i and g_u
-    have gamma priors. The drift's variances are set to maximise the evidence.
+    A sweep draws each user's whole vector from its normal conditional, and then the items, drift
+    and priors. With :math:`\mathbf z_i = (1, \mathbf b_i)`, that conditional has the precision
 
-    A sweep draws each user's whole vector from its normal conditional N(A⁻¹b, A⁻¹), with
-    A = g_u Λ + Σ_i τ τ_u τ_i z_i z_iᵀ and z_i = (1, b_i); then the items, drift and priors.
+    .. math::
+        g_u \mathbf\Lambda + \sum_{i \in I_u} \tau \tau_u \tau_i \, \mathbf z_i \mathbf z_i^T
+
     A prediction is the mean over the sweeps. To bound the model's size, they are cut into at most
     eight stretches, and each stretch keeps its mean vectors and its last draw.
 

@@ -24,15 +24,14 @@ def checked_model(model: Any, role: str = "model") -> Any:
 
 
 class Residual(Model):
-    """One model, and a second that is trained on what the first leaves.
+    r"""One model, and a second that is trained on what the first leaves.
 
-    ::
-
-        r̂_ui = first(u, i) + second(u, i),   with `second` fitted to r_ui - first(u, i)
+    .. math::
+        \hat r_{ui} = \text{first}(u, i) + \text{second}(u, i)
 
     Neither part is clipped to the scale, but their sum is. The talk's "14GE + KNN" is
     `Residual(GlobalEffects(), ItemKNN())`. `cflib.tune` varies the second model's parameters,
-    under names such as `second__alpha`.
+    under names such as `second__neighbors`.
 
     Parameters
     ----------
@@ -121,21 +120,21 @@ class Residual(Model):
 
 
 class Blend(Model):
-    """A linear blend of models.
+    r"""A linear blend of models.
 
-    ::
+    .. math::
+        \hat r_{ui} = c + \sum_m w_m (\hat r_{ui}^{(m)} - c)
 
-        r̂_ui = c + Σ_m w_m (r̂_m(u, i) - c),   with c the mean training rating
-
-    The weights minimise the squared error on validation ratings that no member was trained on,
-    with a slight pull toward equal weights. The members are then refitted on all the ratings.
+    c is the mean training rating. The weights minimise the squared error on validation ratings
+    that no member was trained on, with a slight pull toward equal weights. The members are then
+    refitted on all the ratings.
 
     Parameters
     ----------
     models : list of Model
         All must predict ratings. Copies of them are fitted, and kept as `models_`.
     weights : list of float, optional
-        The w_m, if they are known. Those in use are `weights_`.
+        The members' weights, if they are known. Those in use are `weights_`.
     """
 
     def __init__(self, models: Sequence[Model], weights: Sequence[float] | None = None) -> None:

@@ -23,15 +23,24 @@ PREDICTION_SAMPLES = 10  # a prediction takes this many times the neighbours of 
 
 
 class FactorizedKNN(TrainedNeighbors):
-    """`LearnedKNN` with each similarity a product of two vectors, for items or for users.
+    r"""`LearnedKNN` with each similarity a product of two vectors, for items or for users.
 
     Memory is linear in users + items. With N all the other items that u rated, and m the mean
-    rating, the prediction, loss and update are::
+    rating, the prediction, loss and update are:
 
-        c_ij = p_i · q_j        r̂_ui = (β m + Σ_N c_ij r_uj) / (β + Σ_N |c_ij|)
-        E = Σ (r̂_ui - r_ui)² + γ (|P|² + |Q|²)
-        g_j = (r̂_ui - r_ui) (r_uj - sign(c_ij) r̂_ui) / (β + Σ_N |c_ij|)
-        p_i ← p_i - η (Σ_N g_j q_j + γ p_i)        q_j ← q_j - 10 η (g_j p_i + γ q_j / |N|)
+    .. math::
+        c_{ij} = \mathbf p_i^T \mathbf q_j, \qquad \hat r_{ui} =
+        \frac{\beta m + \sum_{j \in N} c_{ij} r_{uj}}{\beta + \sum_{j \in N} |c_{ij}|}
+
+        E = \sum_{u, i} (\hat r_{ui} - r_{ui})^2 + \gamma (\|\mathbf P\|^2 + \|\mathbf Q\|^2)
+
+        g_j = \frac{(\hat r_{ui} - r_{ui}) (r_{uj} - \operatorname{sign}(c_{ij}) \hat r_{ui})}
+        {\beta + \sum_{k \in N} |c_{ik}|}
+
+        \mathbf p_i \leftarrow \mathbf p_i
+        - \eta \Big(\sum_{j \in N} g_j \mathbf q_j + \gamma \mathbf p_i\Big)
+
+        \mathbf q_j \leftarrow \mathbf q_j - 10 \eta (g_j \mathbf p_i + \gamma \mathbf q_j / |N|)
 
     Every similarity starts near 1. η is `learning_rate` divided by the number of the epoch, and
     the q take longer steps because they share each error among them.

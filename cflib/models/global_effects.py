@@ -60,17 +60,17 @@ class _Rows(NamedTuple):
 
 
 class GlobalEffects(Model):
-    """The mean rating plus up to 14 simple effects, each fitted to what the earlier ones leave.
+    r"""The mean rating plus up to 14 simple effects, each fitted to what the earlier ones leave.
 
-    ::
+    .. math::
+        \hat r_{ui} = c + \sum_k \theta_k(\text{owner}) \, x_k(u, i)
 
-        r̂_ui = c + Σ_k θ_k(owner) · x_k(u, i)
+    An effect's owner is the user or the item, and x is its covariate, such as the item's year.
+    From the third effect on, x is centred for each owner. An owner with n residuals e has the
+    shrunk least-squares slope:
 
-    An effect's owner is the user or the item, and x is its covariate: see `EFFECTS`. From the
-    third effect on, x is centred for each owner. An owner with n residuals e has the shrunk
-    least-squares slope::
-
-        θ = Σ e x / Σ x² · n / (n + α)
+    .. math::
+        \theta = \frac{\sum e x}{\sum x^2} \cdot \frac{n}{n + \alpha}
 
     A prediction holds x within the range that its owner had in training, so that a trend seen over
     one afternoon is not extended over years. Days are counted in fractions.

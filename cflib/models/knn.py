@@ -175,15 +175,18 @@ class _KNN(Model):
 
 
 class ItemKNN(_KNN):
-    """Predict from the user's ratings of the K most similar items (equations 4.7 to 4.15).
+    r"""Predict from the user's ratings of the K most similar items (equations 4.7 to 4.15).
 
-    With N the K items most like i among those that u rated, and b what `center` subtracts::
+    With N the K items most like i among those that u rated, and b what `center` subtracts:
 
-        c_ij = ρ_ij · n_ij / (n_ij + α)
-        r̂_ui = b_ui + Σ_N w(c_ij) (r_uj - b_uj) / (β + Σ_N |w(c_ij)|)
+    .. math::
+        c_{ij} = \rho_{ij} \frac{n_{ij}}{n_{ij} + \alpha}
 
-    ρ is the similarity of r - b over the n_ij users who rated both items, and 0 where it is
-    undefined. Of two equally similar items, the one with more ratings is taken. Where no
+        \hat r_{ui} = b_{ui}
+        + \frac{\sum_{j \in N} w(c_{ij}) (r_{uj} - b_{uj})}{\beta + \sum_{j \in N} |w(c_{ij})|}
+
+    ρ is the similarity of r - b over the :math:`n_{ij}` users who rated both items, and 0 where it
+    is undefined. Of two equally similar items, the one with more ratings is taken. Where no
     neighbour has weight, the prediction is that of the biases. Nothing is trained, so there is
     no loss or update. `from_equation` gives the thesis's own forms.
 
@@ -193,9 +196,9 @@ class ItemKNN(_KNN):
     Parameters
     ----------
     neighbors : int
-        K.
+        The number K of neighbours.
     similarity : {"pearson", "cosine", "rank", "support"}
-        "rank" is Spearman's correlation, and "support" is n_ij over the smaller rating count.
+        "rank" is Spearman's correlation, and "support" is n over the smaller rating count.
     shrinkage : float
         α, in ratings.
     weighting : {"squared", "equal", "linear", "sigmoid"}
@@ -272,12 +275,14 @@ class ItemKNN(_KNN):
 
 
 class UserKNN(_KNN):
-    """Predict from the item's ratings by the K most similar users (equations 4.1 to 4.6).
+    r"""Predict from the item's ratings by the K most similar users (equations 4.1 to 4.6).
 
     The mirror of `ItemKNN`, with the same parameters. With N the K users most like u among
-    those who rated i::
+    those who rated i:
 
-        r̂_ui = b_ui + Σ_N w(c_uv) (r_vi - b_vi) / (β + Σ_N |w(c_uv)|)
+    .. math::
+        \hat r_{ui} = b_{ui}
+        + \frac{\sum_{v \in N} w(c_{uv}) (r_{vi} - b_{vi})}{\beta + \sum_{v \in N} |w(c_{uv})|}
 
     `center="mean"` subtracts each user's own mean. No users × users matrix is stored: a user's
     similarities are computed when that user is asked for, so ask for many pairs in one call.

@@ -109,13 +109,18 @@ class TrainedNeighbors(Model):
 
 
 class LearnedKNN(TrainedNeighbors):
-    """Learn a symmetric items × items matrix of similarities that minimises the squared error.
+    r"""Learn a symmetric items × items matrix of similarities that minimises the squared error.
 
-    With N all the other items that u rated, the prediction, loss and update are::
+    With N all the other items that u rated, the prediction, loss and update are:
 
-        r̂_ui = (β m + Σ_N c_ij r_uj) / (β + Σ_N |c_ij|)
-        E = Σ (r̂_ui - r_ui)² + γ Σ_{j<k} c_jk²
-        c_ij ← c_ij - η sign((r̂_ui - r_ui) (r_uj - sign(c_ij) r̂_ui)) - η γ c_ij
+    .. math::
+        \hat r_{ui} = \frac{\beta m + \sum_{j \in N} c_{ij} r_{uj}}
+        {\beta + \sum_{j \in N} |c_{ij}|}
+
+        E = \sum_{u, i} (\hat r_{ui} - r_{ui})^2 + \gamma \sum_{j < k} c_{jk}^2
+
+        c_{ij} \leftarrow c_{ij} - \eta \operatorname{sign}\big((\hat r_{ui} - r_{ui})
+        (r_{uj} - \operatorname{sign}(c_{ij}) \hat r_{ui})\big) - \eta \gamma c_{ij}
 
     m is the mean rating, and every similarity starts at 0.05. Memory grows with the square of
     the items: for a large catalogue, use `FactorizedKNN`.

@@ -40,31 +40,35 @@ Evidence = tuple[F32x2, I32]  # for each pair: the J neighbours' residuals, and 
 
 
 class NAMF(Model):
-    """A matrix factorisation, mixed with each item's and each user's J best neighbours.
+    r"""A matrix factorisation, mixed with each item's and each user's J best neighbours.
 
-    An `SVD` is trained first, with its own loss and update, and predicts m_ui. It stands in for
-    every neighbour's rating that is unknown. On the item side, and likewise on the user side::
+    An `SVD` is trained first, with its own loss and update, and predicts :math:`m_{ui}`. It stands
+    in for every neighbour's rating that is unknown. On the item side, and likewise the user side:
 
-        c_ij = σ(s ρ_ij n_ij / (n_ij + α) - b)^γ
-        item_ui = Σ_J c_ij r_uj / Σ_J c_ij
+    .. math::
+        c_{ij} = \sigma\Big(s \frac{n_{ij} \rho_{ij}}{n_{ij} + \alpha} - b\Big)^\gamma, \qquad
+        \hat r_{ui}^\text{item} = \frac{\sum_j c_{ij} r_{uj}}{\sum_j c_{ij}}
 
-    ρ is Pearson's correlation of what the biases leave, over n_ij common raters. The mix is::
+    ρ is Pearson's correlation of what the biases leave, over n common raters. The mix is:
 
-        r̂_ui = (S^δ m_ui + β_item S_item^δ_item item_ui + β_user S_user^δ_user user_ui) / weights
+    .. math::
+        \hat r_{ui} = \frac{S^\delta m_{ui} + w_\text{item} \hat r_{ui}^\text{item}
+        + w_\text{user} \hat r_{ui}^\text{user}}{S^\delta + w_\text{item} + w_\text{user}},
+        \qquad w_\text{side} = \beta_\text{side} S_\text{side}^{\delta_\text{side}}
 
-    S is the smaller of the user's and the item's rating count, and S_item and S_user count the
-    neighbours whose rating is known. A side with none is left out. The 13 parameters are tuned
-    on validation data by coordinate search, and those in use are `mixing_`.
+    S is the smaller of the user's and the item's rating count, and :math:`S_\text{side}` counts a
+    side's neighbours whose rating is known. A side with none is left out. The 13 parameters are
+    tuned on validation data by coordinate search, and those in use are `mixing_`.
 
     Parameters
     ----------
     factors, epochs, seed
         Those of the `SVD`, which is kept as `svd_`.
     neighbors : int
-        J.
+        The number J of neighbours on each side.
     center : bool
-        Use m_ui + r_uj - m_uj in place of r_uj, so that a neighbour passes on only what the
-        factorisation missed. False gives the talk's form.
+        Use :math:`m_{ui} + r_{uj} - m_{uj}` for a neighbour's rating, so that it passes on only
+        what the factorisation missed. False gives the talk's form.
     mixing : dict, optional
         All 13 parameters, named as in `mixing_`, if they are known.
     budget : int

@@ -3,6 +3,7 @@
 import ast
 import base64
 import copy
+import re
 from itertools import takewhile
 from pathlib import Path
 from typing import Any
@@ -15,10 +16,7 @@ from cflib.report.chapters import tags
 
 _SOLUTION = {"code_prompt_show": "Solution", "code_prompt_hide": "Solution"}
 _CODE = {"code_prompt_show": "Show code", "code_prompt_hide": "Hide code"}
-_SHOWING = (
-    *("page.say", "page.figure", "page.table", "page.export"),
-    *("pages.figures", "pages.table", "findings.show"),
-)
+_SHOWING = re.compile(r"(page|pages|talk_pages|findings)\.(say|show|figure|table|export)\w*")
 
 
 def as_page(notebook: NotebookNode, name: str, folder: Path) -> NotebookNode:
@@ -26,6 +24,8 @@ def as_page(notebook: NotebookNode, name: str, folder: Path) -> NotebookNode:
     page = copy.deepcopy(notebook)
     cells = []
     for cell in page.cells:
+        if "injected-parameters" in tags(cell) and _sets_nothing_new(cell, cells[-1]):
+            continue
         if cell.cell_type == "code":
             cells += _folded(cell)
             cell.outputs = _typeset(cell.outputs, folder / "figures", name)
@@ -39,6 +39,11 @@ def data_used(notebook: NotebookNode) -> list[str]:
     """The names of the datasets with which the chapter began."""
     outputs = (output for cell in notebook.cells for output in cell.get("outputs", []))
     return [name for output in outputs for name in _about(output).get("data", [])]
+
+
+def _sets_nothing_new(cell: NotebookNode, before: NotebookNode) -> bool:
+    new, old = (set(map(ast.unparse, ast.parse(each.source).body)) for each in (cell, before))
+    return new <= old
 
 
 def _folded(cell: NotebookNode) -> list[NotebookNode]:
@@ -64,7 +69,7 @@ def _folded(cell: NotebookNode) -> list[NotebookNode]:
 def _only_shows(statement: ast.stmt) -> bool:
     match statement:
         case ast.Expr(ast.Call(function)):
-            return ast.unparse(function) in _SHOWING
+            return bool(_SHOWING.fullmatch(ast.unparse(function)))
         case ast.For(body=body, orelse=rest) | ast.If(body=body, orelse=rest):
             return all(_only_shows(each) for each in body + rest)
     return False

@@ -34,7 +34,7 @@ LINE_UP = (
     *("LearnedKNN", "UserKNN", "FactorizedKNN", "NAMF"),
 )
 BASELINES = {"Bias": Bias, "Popularity": Popularity}
-RATINGS_PER_MINUTE = 1_000_000  # with more, most models would never finish
+RATINGS_PER_MINUTE = 1_001_000  # MovieLens 1M; with more, most models would never finish
 SAMPLE_LIMITS = (200_000, 20_000_000)
 MAX_DENSE_ITEMS = 18_000  # LearnedKNN holds three items × items matrices: 4 GB here
 LIST_LENGTH = 10

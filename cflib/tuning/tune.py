@@ -37,6 +37,9 @@ def tune[Tuned: Model](
     Validation data is cut from `train`, the way that the probe was cut. The best parameters are
     then frozen, and the model is refitted on all of `train`. `model` itself is not changed.
 
+    The trace has a row for each setting: evaluation, seconds, the measure's value, its best value
+    so far, and the parameters. A setting that diverged has the worst possible value.
+
     Parameters
     ----------
     measure : {"rmse", "mae", "auc", "ar"}, optional
@@ -51,11 +54,6 @@ def tune[Tuned: Model](
         The most settings to try.
     seconds : float, optional
         Stop searching after this long. The first setting and the refit always finish.
-
-    Returns
-    -------
-    The trace has a row for each setting: evaluation, seconds, the measure's value, its best value
-    so far, and the parameters. A setting that diverged has the worst possible value.
     """
     train, measure = as_ratings(train), checked_model(model).checked_measure(measure)
     searcher = search if callable(search) else SEARCHES[one_of("search", search, SEARCHES)]
