@@ -32,5 +32,6 @@ sphinx:
     autodoc_member_order: bysource
     napoleon_use_param: false
     napoleon_use_rtype: false
+    strip_signature_backslash: true  # or a name such as chosen_ is read as a link
     napoleon_custom_sections: [[Attributes, params_style]]  # allows several names in one entry
     nitpick_ignore_regex: [["py:.*", ".*"]]  # docstrings describe types in words

@@ -106,6 +106,13 @@ def test_only_the_lines_that_show_results_are_folded(tmp_path):
     assert chapters.tags(showing) == ["hide-input"]
 
 
+@pytest.mark.parametrize(("profile", "cells"), [("quick", 1), ("full", 2)])
+def test_injected_parameters_are_shown_only_if_they_change_something(profile, cells, tmp_path):
+    defaults = new_code_cell("profile = 'quick'  # the default\nseeds = 0")
+    injected = new_code_cell(f'profile = "{profile}"', metadata={"tags": ["injected-parameters"]})
+    assert len(as_page(new_notebook(cells=[defaults, injected]), "trial", tmp_path).cells) == cells
+
+
 @pytest.mark.parametrize(
     ("name", "typed", "value"),
     [

@@ -215,7 +215,7 @@ class Ratings:
 
     @property
     def threshold(self) -> float:
-        """The lowest rating that counts as high. Unless declared, high is the top 40% of the scale."""
+        """The lowest rating that counts as high. By default the top 40% of the scale is high."""
         if self.declared_threshold is not None:
             return self.declared_threshold
         low, high = self.scale if np.isfinite(self.scale).all() else np.sort(self.values)[[0, -1]]

@@ -35,6 +35,7 @@ class BayesianMF(Model):
         r_{ui} \sim \mathcal N\big(c + d_u + e_i + f_u(t) + \mathbf a_u^T \mathbf b_i,\;
         (\tau \tau_u \tau_i)^{-1}\big)
 
+    .. math::
         (d_u, \mathbf a_u) \sim \mathcal N\Big(\mathbf W \mathbf x_u
         + |I_u|^{-1/2} \sum_{j \in I_u} \mathbf y_j,\; (g_u \mathbf\Lambda)^{-1}\Big)
 

@@ -32,14 +32,18 @@ class FactorizedKNN(TrainedNeighbors):
         c_{ij} = \mathbf p_i^T \mathbf q_j, \qquad \hat r_{ui} =
         \frac{\beta m + \sum_{j \in N} c_{ij} r_{uj}}{\beta + \sum_{j \in N} |c_{ij}|}
 
+    .. math::
         E = \sum_{u, i} (\hat r_{ui} - r_{ui})^2 + \gamma (\|\mathbf P\|^2 + \|\mathbf Q\|^2)
 
+    .. math::
         g_j = \frac{(\hat r_{ui} - r_{ui}) (r_{uj} - \operatorname{sign}(c_{ij}) \hat r_{ui})}
         {\beta + \sum_{k \in N} |c_{ik}|}
 
+    .. math::
         \mathbf p_i \leftarrow \mathbf p_i
         - \eta \Big(\sum_{j \in N} g_j \mathbf q_j + \gamma \mathbf p_i\Big)
 
+    .. math::
         \mathbf q_j \leftarrow \mathbf q_j - 10 \eta (g_j \mathbf p_i + \gamma \mathbf q_j / |N|)
 
     Every similarity starts near 1. η is `learning_rate` divided by the number of the epoch, and

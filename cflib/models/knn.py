@@ -182,6 +182,7 @@ class ItemKNN(_KNN):
     .. math::
         c_{ij} = \rho_{ij} \frac{n_{ij}}{n_{ij} + \alpha}
 
+    .. math::
         \hat r_{ui} = b_{ui}
         + \frac{\sum_{j \in N} w(c_{ij}) (r_{uj} - b_{uj})}{\beta + \sum_{j \in N} |w(c_{ij})|}
 

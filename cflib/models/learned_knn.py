@@ -117,8 +117,10 @@ class LearnedKNN(TrainedNeighbors):
         \hat r_{ui} = \frac{\beta m + \sum_{j \in N} c_{ij} r_{uj}}
         {\beta + \sum_{j \in N} |c_{ij}|}
 
+    .. math::
         E = \sum_{u, i} (\hat r_{ui} - r_{ui})^2 + \gamma \sum_{j < k} c_{jk}^2
 
+    .. math::
         c_{ij} \leftarrow c_{ij} - \eta \operatorname{sign}\big((\hat r_{ui} - r_{ui})
         (r_{uj} - \operatorname{sign}(c_{ij}) \hat r_{ui})\big) - \eta \gamma c_{ij}
 

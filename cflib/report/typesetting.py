@@ -22,7 +22,7 @@ _SHOWING = re.compile(r"(page|pages|talk_pages|findings)\.(say|show|figure|table
 def as_page(notebook: NotebookNode, name: str, folder: Path) -> NotebookNode:
     """A copy of the notebook for Jupyter Book. Its images are written under `folder`."""
     page = copy.deepcopy(notebook)
-    cells = []
+    cells: list[NotebookNode] = []
     for cell in page.cells:
         if "injected-parameters" in tags(cell) and _sets_nothing_new(cell, cells[-1]):
             continue
