@@ -42,7 +42,7 @@ def reading_netflix(data, contender):
         "pandas": lambda: pd.read_csv(path, names=["user", "rating", "date"]),
     }
     read_netflix([netflix_file("ml-1m")], None)  # compiles, the first time
-    yield timed(read[contender])[1] | {
+    yield timed(read[contender], 3)[1] | {
         "work": "read Netflix text",
         "data": data,
         "contender": contender,

@@ -113,6 +113,7 @@ def test_netflix_probe_is_taken_out_of_training(folder, monkeypatch, combined, b
         "2:\n99999999999,4,2005-01-02",
         "2:\n1,4,2005-01-022",
         "2:\n1,9,2005-01-02",
+        "2:\n1,4,2005,01,02\n",
     ],
 )
 def test_a_damaged_netflix_file_is_refused(folder, text):

@@ -3,8 +3,10 @@
 No table parser knows that layout. One compiled pass writes it straight into the final arrays.
 """
 
+import re
 import zipfile
 from collections.abc import Iterator
+from itertools import batched
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +17,7 @@ from cflib.data.integer_ids import code_integers
 from cflib.data.ratings import MAX_RATINGS, Ratings
 from cflib.data.times import SECONDS_PER_DAY
 from cflib.runtime.kernel import I32, I64, MutBools, MutF32, MutI32, MutI64, inline, kernel
-from cflib.runtime.parallel import spans
+from cflib.runtime.parallel import run, spans
 from cflib.runtime.progress import progress
 
 File = Path | zipfile.Path
@@ -23,31 +25,50 @@ File = Path | zipfile.Path
 ID_LIMIT = 10_000_000  # the largest real id is 2,649,429
 _BLOCK_BYTES = 1 << 20
 _TAIL = len(",5,2005-12-31")
-_ROWS, _MOVIE = range(2)  # what the kernel carries from one block to the next
+_BLOCKS_AT_ONCE = 16
 
 
 def read_netflix(files: list[File], probe: File | None) -> Ratings:
     """The ratings in these files, with the pairs of `probe` marked."""
-    room = min(sum(map(_size, files)) // (_TAIL + 1), MAX_RATINGS)  # unused pages cost nothing
-    columns: list[np.ndarray] = [np.empty(room, kind) for kind in ("i4", "i4", "f4", "i8")]
-    months = np.arange("1900-01", "2100-02", dtype="M8[M]").astype("M8[D]").astype(np.int64)
-    state = np.zeros(2, np.int64)
-    with progress(None, "Reading Netflix (MB)", sum(map(_size, files)) >> 20) as bar:
-        for file in files:
-            for text in _blocks(file):
-                if (fault := _parse(np.frombuffer(text, np.uint8), months, state, *columns)) >= 0:
-                    line = text[fault : fault + 60].splitlines()[0].decode("latin-1")
-                    raise ValueError(f"{file.name} has the unexpected line {line!r}.")
-                bar.update(len(text) / (1 << 20))
-    if not state[_ROWS]:
+    users, items, values, times = _read_columns(files)
+    if not len(users):
         raise ValueError("The files hold no ratings.")
-    users, items, values, times = (column[: state[_ROWS]] for column in columns)
     held = np.empty(len(users), np.bool_)
     repeated = _mark_probe(users, items, *_probe_pairs(probe), held)
-    user_ids, item_ids = _code_in_place(users), _code_in_place(items)
+    user_ids, item_ids = run(_code_in_place, [(users,), (items,)])
     official = held if held.any() else None
     ratings = Ratings(users, items, values, user_ids, item_ids, times, official_probe=official)
     return ratings.without_repeats() if repeated else ratings
+
+
+def _read_columns(files: list[File]) -> list[np.ndarray]:
+    """A block's commas say which rows it will fill, so blocks can be parsed side by side."""
+    size = sum(map(_size, files))
+    room = min(size // (_TAIL + 1), MAX_RATINGS)  # unused pages cost nothing
+    columns: list[np.ndarray] = [np.empty(room, kind) for kind in ("i4", "i4", "f4", "i8")]
+    months = np.arange("1900-01", "2100-02", dtype="M8[M]").astype("M8[D]").astype(np.int64)
+    blocks, filled, movie = ((file, text) for file in files for text in _blocks(file)), 0, 0
+    with progress(None, "Reading Netflix (MB)", size >> 20) as bar:
+        for batch in batched(blocks, _BLOCKS_AT_ONCE, strict=False):
+            tasks = []
+            for _, text in batch:
+                view = np.frombuffer(text, np.uint8)
+                rows = slice(filled, filled + _count_commas(view) // 2)
+                tasks.append((view, months, movie, *(column[rows] for column in columns)))
+                filled, movie = rows.stop, _last_movie(text) or movie
+            for (file, text), fault in zip(batch, run(_parse, tasks), strict=True):
+                if fault >= 0:
+                    line = text[fault : fault + 60].splitlines()[0].decode("latin-1")
+                    raise ValueError(f"{file.name} has the unexpected line {line!r}.")
+                bar.update(len(text) / (1 << 20))
+    return [column[:filled] for column in columns]
+
+
+def _last_movie(text: bytes) -> int:
+    """The number in the last heading; 0 if there is none."""
+    colon = max(text.rfind(b":"), 0)
+    heading = re.search(rb"\d+$", text[max(colon - len(str(ID_LIMIT)), 0) : colon])
+    return int(heading[0]) if heading else 0
 
 
 def _size(file: File) -> int:
@@ -90,17 +111,25 @@ def _digits(text: Bytes, start: int, count: int) -> int:
 
 
 @kernel
+def _count_commas(text: Bytes) -> int:
+    count = 0
+    for at in range(len(text)):
+        count += text[at] == ord(",")
+    return count
+
+
+@kernel
 def _parse(
     text: Bytes,
     month_starts: I64,
-    state: MutI64,
+    movie: int,
     users: MutI32,
     movies: MutI32,
     values: MutF32,
     times: MutI64,
 ) -> int:
     """Return -1, or where the first faulty line starts. `text` must end in a newline."""
-    row, movie, at = state[_ROWS], state[_MOVIE], 0
+    row, at = 0, 0
     while at < len(text):
         start, number = at, 0
         while ord("0") <= text[np.uint64(at)] <= ord("9") and number < ID_LIMIT:
@@ -123,10 +152,11 @@ def _parse(
                 return start
             if text[at] != ord(",") or text[at + 2] != ord(",") or text[at + _TAIL] > ord(" "):
                 return start
+            if text[at + 7] == ord(",") or text[at + 10] == ord(","):  # counted as another row
+                return start
             users[row], movies[row], values[row] = number, movie, stars
             times[row] = (month_starts[slot] + day - 1) * SECONDS_PER_DAY
             row, at = row + 1, at + _TAIL + 1
-    state[_ROWS], state[_MOVIE] = row, movie
     return -1
 
 
