@@ -39,7 +39,7 @@ def duration(seconds):
 def cell(row, *extras):
     """A time, marked if it is an estimate, with the error or the memory beside it."""
     mark = "~" if "estimated" in str(row["note"]) else ""
-    formats = {"rmse": "{:.4f}", "peak_mb": "{:,.0f} MB"}
+    formats = {"rmse": "{:#.4g}", "peak_mb": "{:,.0f} MB"}  # the results keep four digits
     beside = [formats[name].format(row[name]) for name in extras if pd.notna(row[name])]
     return mark + duration(row["seconds"]) + (f" ({', '.join(beside)})" if beside else "")
 
