@@ -45,7 +45,7 @@ fits = experiments.error_tables(setup, penalties)
 # Lower is better, but for AUC. RankSVD predicts no ratings, so it has no RMSE or MAE.
 
 # %%
-pages.show_error_tables(pages.with_record(fits, "error_tables", setup))
+pages.error_tables(pages.with_record(fits, "error_tables", setup))
 
 # %% [markdown]
 # ## What it means

@@ -11,9 +11,6 @@ from cflib.cli import options
 from cflib.cli.console import check_out, show_table, tell
 from cflib.cli.models import read_source, reading_options
 from cflib.runtime.files import atomic_path
-lazy from cflib.report import comparison as parts
-lazy from cflib.report.comparison_page import report_html
-lazy from cflib.study import comparison
 
 _REPORT_SECONDS = 4.0
 _MARGIN = 0.03  # of the budget, for a task that is under way when the time is up
@@ -53,6 +50,11 @@ def compare(
 ) -> None:
     """Tune and compare the models on your ratings, and write a report."""
     started = time.monotonic()
+    # Not lazy: these take a while to import, and that must come out of the budget.
+    from cflib.report import comparison as parts
+    from cflib.report.comparison_page import report_html
+    from cflib.study import comparison
+
     check_out(out, (".html", ".htm"), source, test)
     with atomic_path(out) as scratch:
         scratch.touch()  # a folder that cannot be written fails now, not after the fits

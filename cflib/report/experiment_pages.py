@@ -104,7 +104,7 @@ def beside_printed(fits: pd.DataFrame, dataset: str) -> pd.DataFrame:
     return both.sort_index(level="model", sort_remaining=False).loc[order]
 
 
-def show_error_tables(fits: pd.DataFrame) -> None:
+def error_tables(fits: pd.DataFrame) -> None:
     """Appendix A's three tables, and one for each other dataset of the run."""
     for dataset in dict.fromkeys([*fits["dataset"], *APPENDIX_A.index.unique("dataset")]):
         rows = select(fits, dataset=dataset)

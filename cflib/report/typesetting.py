@@ -16,7 +16,9 @@ from cflib.report.chapters import tags
 
 _SOLUTION = {"code_prompt_show": "Solution", "code_prompt_hide": "Solution"}
 _CODE = {"code_prompt_show": "Show code", "code_prompt_hide": "Hide code"}
-_SHOWING = re.compile(r"(page|pages|talk_pages|findings)\.(say|show|figure|table|export)\w*")
+_SHOWING = re.compile(
+    r"(page|pages|talk_pages|findings)\.(say|show|figure|table|error_tables|export)\w*"
+)
 
 
 def as_page(notebook: NotebookNode, name: str, folder: Path) -> NotebookNode:

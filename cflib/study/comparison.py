@@ -26,6 +26,7 @@ from cflib.runtime.kernel import F64
 from cflib.runtime.parallel import OutOfTime, time_limit
 from cflib.study.bootstrap import Interval, interval, resampled_sums
 from cflib.study.holdout import hold_out
+from cflib.study.setup import ABOUT_A_MILLION
 from cflib.tuning.tune import tune
 
 # The quick and the strong come first, so that a short budget is spent on them.
@@ -34,7 +35,7 @@ LINE_UP = (
     *("LearnedKNN", "UserKNN", "FactorizedKNN", "NAMF"),
 )
 BASELINES = {"Bias": Bias, "Popularity": Popularity}
-RATINGS_PER_MINUTE = 1_001_000  # MovieLens 1M; with more, most models would never finish
+RATINGS_PER_MINUTE = ABOUT_A_MILLION  # with more, most models would never finish
 SAMPLE_LIMITS = (200_000, 20_000_000)
 MAX_DENSE_ITEMS = 18_000  # LearnedKNN holds three items × items matrices: 4 GB here
 LIST_LENGTH = 10

@@ -9,8 +9,9 @@ from cflib.runtime.checks import one_of, whole_number
 from cflib.study.jobs import PROTOCOLS, Split
 
 PROFILES = ("smoke", "quick", "full")
-# Chapters that cut their data alike share their fits. `quick` keeps MovieLens 1M whole.
-MAX_RATINGS: Mapping[str, int | None] = {"smoke": 20_000, "quick": 1_001_000}
+ABOUT_A_MILLION = 1_001_000  # ratings; a limit that keeps MovieLens 1M whole
+# Chapters that cut their data alike share their fits.
+MAX_RATINGS: Mapping[str, int | None] = {"smoke": 20_000, "quick": ABOUT_A_MILLION}
 
 
 @dataclass

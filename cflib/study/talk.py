@@ -20,7 +20,7 @@ from cflib.study import talk_extras
 from cflib.study.jobs import Job, Split, Tuning, sample_users
 from cflib.study.lineup import TUNING_SAMPLE, entrant, swept
 from cflib.study.runner import run
-from cflib.study.setup import Setup, as_list
+from cflib.study.setup import ABOUT_A_MILLION, Setup, as_list
 
 CLASSICAL = {"Pearson": "pearson", "cosine": "cosine", "rank": "rank", "support": "support"}
 LEARNED, ONE_EPOCH = "learned", "learned, one epoch"
@@ -35,7 +35,7 @@ QUOTED_BY_EFFECTS = {
     USER_SIDE: {0: 0.9951, 2: 0.9539, 6: 0.9469, 14: 0.9371},
 }
 QUOTED_NAMF = {10: 0.9175, 50: 0.9069, 100: 0.9056, 300: 0.9046, 600: 0.9042}
-QUICK_RATINGS, FULL_RATINGS = 250_000, 1_001_000
+QUICK_RATINGS, FULL_RATINGS = 250_000, ABOUT_A_MILLION
 _TIMED_EFFECTS = range(3, 7)
 
 
